@@ -68,7 +68,8 @@ func (c *recordedCall) equals(other *recordedCall) bool {
 }
 
 // withTaken adds the equal reads that were recorded during a request and that others have used up. They may have taken
-// them for want of evidence, and an answer is not lost by being given. Each stands for the one at the position unused.
+// them for want of evidence, and an answer is not lost by being given. Each stands for an unused one with its answer, so
+// that a cache's hit does not use up another request's miss, or else for the one at the position unused.
 func (b *statementBook) withTaken(r *Request, live *liveStatement, matches []candidate, unused int) []candidate {
 	group := b.index.keyRange(b.index.calls[unused].key)
 	for i := b.byKey.seek(group, max(r.calls.first, r.last-maxScanned)); i < group.end && len(matches) < maxRead; i++ {
@@ -87,11 +88,30 @@ func (b *statementBook) withTaken(r *Request, live *liveStatement, matches []can
 			recorded = b.matching(at, live.liveCall, learnNothing)
 		}
 		if recorded != nil {
-			matches = append(matches, candidate{at: at, standsFor: unused, call: recorded})
+			matches = append(matches, candidate{at: at, standsFor: b.unusedEqual(r, at, unused), call: recorded})
 		}
 	}
 	slices.SortFunc(matches, func(a, b candidate) int { return a.at - b.at })
 	return matches
+}
+
+// unusedEqual returns the position of an unused statement that equals a taken one, and that was recorded during a request
+// or during the one that took it. If there is none, it returns otherwise.
+func (b *statementBook) unusedEqual(r *Request, taken, otherwise int) int {
+	c := &b.index.calls[taken]
+	until := r.tally.end
+	for _, other := range b.index.requestsDuring(c.start, c.start) {
+		if other.seq == b.usedBy[taken] {
+			until = max(until, other.end)
+		}
+	}
+	rest := span{first: r.calls.first, end: len(b.index.calls)}
+	for _, at := range b.byKey.unused(b.index.keyRange(c.key), rest, maxRead) {
+		if equal := &b.index.calls[at]; equal.start <= until && equal.poll == notPoll && equal.equals(c) {
+			return at
+		}
+	}
+	return otherwise
 }
 
 // The weights of what shows that a statement was a request's own.

@@ -528,3 +528,34 @@ func TestACacheIsFilledAsOftenAsItWas(t *testing.T) {
 		}
 	}))
 }
+
+// The first request is given the hit that the second had after it filled the cache. The third still needs its miss.
+func TestAHitDoesNotUseUpAnotherRequestsMiss(t *testing.T) {
+	const (
+		get  = "SELECT page FROM cache WHERE name = 'fleet'"
+		fill = "INSERT INTO cache (name, page) VALUES ('fleet', 'all the boats')"
+		hit  = "page: all the boats"
+	)
+	recorded := recordTraffic(t, func(tr *traffic) {
+		tr.sql(14, 7, get, "page:")
+		tr.sql(28, 8, get, "page:")
+		tr.sql(30, 7, fill, "")
+		tr.sql(32, 7, get, hit)
+		tr.sql(35, 8, get, hit)
+		tr.sql(43, 8, fill, "")
+		tr.sql(45, 8, get, hit)
+		tr.request(31, 37, "GET /first", "")
+		tr.request(1, 34, "GET /second", "")
+		tr.request(10, 54, "GET /third", "")
+	})
+	wantProblems(t, recorded.replay(t, false, func(r *databaseReplay) {
+		for _, request := range []string{"GET /first", "GET /second", "GET /third"} {
+			r.serve(request, func() {
+				if r.ask(1, get) == "" {
+					r.run(1, fill)
+					r.want(1, get, "all the boats")
+				}
+			})
+		}
+	}))
+}
