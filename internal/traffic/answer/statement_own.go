@@ -34,7 +34,7 @@ func (b *statementBook) chooseAmong(r *Request, live *liveStatement, list []int)
 		return candidate{}, false
 	}
 	first := matches[0].at
-	if !live.writes && (int(b.index.calls[first].soleRequest) != r.op.Seq || b.mayBeWorkers(first)) {
+	if !live.writes && b.mayBeAnothers(r, first) {
 		matches = b.withTaken(r, live, matches, first)
 	}
 	own := b.ownAmong(r, live, matches)
@@ -42,6 +42,25 @@ func (b *statementBook) chooseAmong(r *Request, live *liveStatement, list []int)
 		b.compareCall(own.at, own.call, live.liveCall, learnNothing)
 	}
 	return own, true
+}
+
+// mayBeAnothers reports whether a read that is left among a request's may be so because another took the wrong one. It
+// is not if every other request that may have made it has been replayed, and has asked no such thing.
+func (b *statementBook) mayBeAnothers(r *Request, at int) bool {
+	c := &b.index.calls[at]
+	switch {
+	case b.mayBeWorkers(at):
+		return true
+	case int(c.soleRequest) == r.op.Seq:
+		return false
+	case c.skipped != noSkipped:
+		return true
+	}
+	equal := b.byKey.around(b.index.keyRange(c.key), at, maxRead)
+	return slices.ContainsFunc(b.index.requestsDuring(c.start, c.start), func(other *recordedRequest) bool {
+		tookEqual := func(at int) bool { return b.usedBy[at] == other.seq }
+		return int(other.seq) > r.op.Seq || int(other.seq) < r.op.Seq && slices.ContainsFunc(equal, tookEqual)
+	})
 }
 
 // mayBeWorkers reports whether a statement that was recorded during one request need not be that request's.

@@ -559,3 +559,28 @@ func TestAHitDoesNotUseUpAnotherRequestsMiss(t *testing.T) {
 		}
 	}))
 }
+
+// The slow request's response shows what another request's hit had, but only it can have had the first miss.
+func TestAMissThatNoOtherRequestCanHaveHad(t *testing.T) {
+	const (
+		get  = "SELECT page FROM cache WHERE name = 'fleet'"
+		fill = "INSERT INTO cache (name, page) VALUES ('fleet', 'all the boats')"
+		page = `{"page":"all the boats"}`
+	)
+	recorded := recordTraffic(t, func(tr *traffic) {
+		tr.sql(15, 1, get, "page:")
+		tr.request(1, 20, "GET /other", "")
+		tr.sql(45, 1, get, "page: all the boats")
+		tr.request(40, 50, "GET /quick", page)
+		tr.sql(55, 1, fill, "")
+		tr.request(10, 60, "GET /slow", page)
+	})
+	wantProblems(t, recorded.replay(t, false, func(r *databaseReplay) {
+		r.serve("GET /other", func() {})
+		r.serve("GET /quick", func() { r.want(1, get, "all the boats") })
+		r.serve("GET /slow", func() {
+			r.want(1, get, "")
+			r.run(1, fill)
+		})
+	}))
+}
