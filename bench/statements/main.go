@@ -21,9 +21,9 @@ import (
 
 var (
 	only     = flag.String("only", "", "postgres or redis")
-	seconds  = flag.Int("seconds", 4, "the length of each run of pgbench")
-	commands = flag.Int("commands", 200_000, "how many times each run of redis-benchmark sends SET, and then GET")
-	rounds   = flag.Int("rounds", 3, "how many times each is run, in turn")
+	seconds  = flag.Int("seconds", 2, "the length of each run of pgbench")
+	commands = flag.Int("commands", 100_000, "how many times each run of redis-benchmark sends SET, and then GET")
+	rounds   = flag.Int("rounds", 11, "how many times each is run, in turn")
 	binary   = flag.String("reprise", "", "measure this binary, and do not build one")
 )
 
