@@ -169,17 +169,6 @@ func (r *Recording) At(offset int64) (*Operation, error) {
 	return op, nil
 }
 
-// ShortAt is like [Recording.At] for an operation of a few kilobytes. It reports false for a longer line, for one
-// that may have parts in other files, and after an error.
-func (r *Recording) ShortAt(offset int64) (_ *Operation, ok bool) {
-	text, ok := r.blocks.lineAt(r.text, offset)
-	if !ok || strings.Contains(text, `"attachments"`) {
-		return nil, false
-	}
-	op, err := r.parse(strings.TrimSpace(text))
-	return op, err == nil
-}
-
 // Operations yields every operation in order, or ends with one error.
 func (r *Recording) Operations() iter.Seq2[*Operation, error] {
 	return func(yield func(*Operation, error) bool) {

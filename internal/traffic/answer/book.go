@@ -54,7 +54,6 @@ type BookOptions struct {
 type Book struct {
 	index *Index
 	opts  BookOptions
-	ahead *readAhead
 	// statements answers the calls to databases. It is nil in its own embedded book.
 	statements *statementBook
 	// rewrite, if set, may give the live value for a whole value of an answer.
@@ -109,7 +108,6 @@ func newEmptyBook(index *Index, opts BookOptions) *Book {
 	return &Book{
 		index:    index,
 		opts:     opts,
-		ahead:    newReadAhead(index),
 		matcher:  compare.NewMatcher(opts.Compare),
 		states:   make([]callState, len(index.calls)),
 		redacted: map[string]int64{},
@@ -337,12 +335,7 @@ func (b *Book) noteUnanswered() {
 }
 
 // read returns the call at a position. After an error it returns nil, and Close returns the error.
-func (b *Book) read(at int) *storedCall {
-	if call := b.ahead.take(at); call != nil {
-		return call
-	}
-	return b.readAt(b.index.calls[at].offset)
-}
+func (b *Book) read(at int) *storedCall { return b.readAt(b.index.calls[at].offset) }
 
 func (b *Book) readAt(offset int64) *storedCall {
 	recorded, err := readCall(b.index.rec, offset)

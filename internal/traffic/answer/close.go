@@ -77,8 +77,6 @@ type Summary struct {
 // Close reports the recorded calls that were never made. If the replay did not finish, it counts them as unchecked and
 // does not report them. Its error is the last from reading the recording. The book must not be used afterwards.
 func (b *Book) Close(finished bool) (Summary, error) {
-	b.ahead.stop()
-	b.statements.ahead.stop()
 	calls, callsErr := b.closeCalls(finished)
 	statements, statementsErr := b.statements.close(finished)
 	calls.add(statements.Counts)

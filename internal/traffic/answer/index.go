@@ -313,20 +313,11 @@ func readCall(rec *recording.Recording, offset int64) (*storedCall, error) {
 	if err != nil {
 		return nil, err
 	}
-	call := storedCallOf(op)
-	if call == nil {
-		return nil, fmt.Errorf("%s: %w: it changed while it was in use", rec.Path, recording.ErrDamaged)
-	}
-	return call, nil
-}
-
-// storedCallOf returns nil if the operation is not a call.
-func storedCallOf(op *recording.Operation) *storedCall {
 	call, ok := CallOf(op)
 	if !ok {
-		return nil
+		return nil, fmt.Errorf("%s: %w: it changed while it was in use", rec.Path, recording.ErrDamaged)
 	}
 	return &storedCall{
 		Replayable: call, seq: op.Seq, state: op.State, start: op.Start, took: op.Duration, secrets: op.Secrets,
-	}
+	}, nil
 }

@@ -103,7 +103,6 @@ func (r *Request) Begin() {
 
 func (r *Request) begin() {
 	b := r.book
-	b.ahead.expect(r.calls)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	r.began = b.opts.Now()

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
@@ -66,23 +64,5 @@ func TestLargeOperationsOutwaitASlowWriter(t *testing.T) {
 	close(resume)
 	if summary, err := w.Finish(Ending{}); summary.Lost != 1 || !errors.Is(err, errStalled) {
 		t.Errorf("%+v, %v", summary, err)
-	}
-}
-
-// A replay reads hundreds of operations ahead, so it must not load a large one.
-func TestOnlyASmallOperationIsShort(t *testing.T) {
-	c := Catalog{Dir: t.TempDir()}
-	save(t, c, Options{Name: "a"}, sample(1, 100), sample(2, 2*attachFrom))
-	r := must(c.Open("a"))
-	defer r.Close()
-	var short []int
-	must(r.Visit(t.Context(), func(_ *recording.Operation, line recording.Line) error {
-		if op, ok := r.ShortAt(line.Offset); ok {
-			short = append(short, op.Seq)
-		}
-		return nil
-	}))
-	if !slices.Equal(short, []int{1}) {
-		t.Errorf("the short operations are %v, want only 1", short)
 	}
 }
