@@ -164,6 +164,11 @@ func (r *responder) await() []byte {
 			return data
 		}
 		r.flush()
+		if !r.in.filling {
+			data := r.in.read()
+			r.ended = r.ended || len(data) == 0
+			return data
+		}
 		pushes := r.pushes
 		if r.busy || r.status != statusIdle {
 			pushes = nil
@@ -185,9 +190,11 @@ func (r *responder) flush() {
 	if len(r.out) == 0 {
 		return
 	}
-	if _, err := r.conn.Write(r.out); err != nil {
-		r.ended = true
-	}
+	r.in.duringWrite(func() {
+		if _, err := r.conn.Write(r.out); err != nil {
+			r.ended = true
+		}
+	})
 	r.out = r.out[:0]
 }
 
@@ -273,6 +280,7 @@ func (r *responder) startPushes() {
 	if r.pushes != nil {
 		return
 	}
+	r.in.keepReading()
 	r.pushes = make(chan proto.Statement)
 	r.pusher.Go(func() {
 		for {

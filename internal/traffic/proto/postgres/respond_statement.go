@@ -147,6 +147,7 @@ const cancelGrace = time.Second
 // hold waits until the client cancels or goes, or the time has passed.
 func (r *responder) hold(wait time.Duration) (canceled bool) {
 	r.flush()
+	r.in.keepReading()
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
 	select {
