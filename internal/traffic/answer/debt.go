@@ -231,7 +231,9 @@ func (b *statementBook) reportExtras(t *tally, dropped []int) {
 	afterRefusal := false
 	for _, e := range extras {
 		p := e.problem
-		repeats := (e.lent || e.count > 1) && now > was && !p.Inconclusive
+		// A service may try a changed statement again after its error. A count would hide what has changed.
+		retried := p.Reason == reasonChanged && e.count < shortestLoop
+		repeats := (e.lent || e.count > 1) && !retried && now > was && !p.Inconclusive
 		switch {
 		case t.lacking:
 			p.Inconclusive = true

@@ -14,6 +14,8 @@ import (
 // This file describes a statement that has no answer. The recorded statement that is nearest to it goes only into the
 // report. Every method in it is called with b.mu held.
 
+const reasonChanged = "the statement has changed"
+
 // refuse notes a live statement that has no answer, and returns its problem.
 func (b *statementBook) refuse(live *liveStatement) *Problem {
 	p := &Problem{Call: live.name(), Reason: "the statement is new"}
@@ -28,7 +30,7 @@ func (b *statementBook) refuse(live *liveStatement) *Problem {
 		sameTarget := near.call.Target().Method == live.target.Method && near.call.Route() == live.statement.Route() ||
 			near.call.Target() == live.target
 		if near.at >= 0 && sameTarget && b.isOpenTo(maker, near.at) {
-			p.Reason = "the statement has changed"
+			p.Reason = reasonChanged
 			b.states[near.at].replaced = true
 		}
 	}

@@ -98,6 +98,15 @@ func TestChangedStatements(t *testing.T) {
 			problems: []string{"params[0].customer differs"},
 		},
 		{
+			name: "and again after the error",
+			list: func(r *databaseReplay) {
+				for range 3 {
+					r.want(1, strings.Replace(listOrders, "ann", "bob", 1), "refused")
+				}
+			},
+			problems: []string{"params[0].customer differs"},
+		},
+		{
 			name: "a query is made for each row",
 			list: func(r *databaseReplay) {
 				list(r)
