@@ -118,6 +118,7 @@ func (b *statementBook) addEvidence(r *Request, matches []candidate, scores []in
 		}
 		followers[i] = b.followersShown(r, matches[i].at, clues)
 	}
+	b.creditMisses(r, matches, shown, func(v namedValue) bool { return holders[v] < len(matches) && clues.shows(v) })
 	addToBest(scores, shown, weightEvidence)
 	addToBest(scores, followers, weightLink)
 	addToBest(scores, hinted, weightHint)
