@@ -150,7 +150,7 @@ func (x *statementIndex) add(op *recording.Operation, s proto.Statement, offset 
 	x.calls = append(x.calls, c)
 }
 
-// alikeOf hashes an identity without its timestamps.
+// alikeOf hashes an identity without its timestamps and its times to live.
 func (x *statementIndex) alikeOf(text string) uint32 {
 	return uint32(maphash.String(x.seed, compare.Timeless(text)))
 }

@@ -28,8 +28,9 @@ func (s Scope) ApplyToCall(identity value.Value) value.Value {
 // Blurred returns text without its timestamps and its long words with digits, any of which may be a fresh value.
 func Blurred(text string) string { return blurred(text, withoutRandom) }
 
-// Timeless returns text without its timestamps.
+// Timeless returns a statement's identity, as JSON, without its timestamps and its times to live.
 func Timeless(text string) string {
+	text = withoutTTLs(text)
 	var out strings.Builder
 	copied := 0
 	for s, ok := timestamp.Next(text, 0); ok; s, ok = timestamp.Next(text, s.End) {

@@ -1,7 +1,9 @@
 package compare
 
 import (
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/reprise/reprise/internal/value"
@@ -13,6 +15,19 @@ import (
 
 // ttlUnits has the arguments of a command that are times to live.
 var ttlUnits = map[string]time.Duration{"ttl_seconds": time.Second, "ttl_ms": time.Millisecond}
+
+// sessionTTL is the member under which express-session keeps one in the session itself, in milliseconds.
+const sessionTTL = "originalMaxAge"
+
+var ttlMember = regexp.MustCompile(`"(?:ttl_seconds|ttl_ms|` + sessionTTL + `)":"?\d+`)
+
+// withoutTTLs returns JSON without the members that are named as times to live.
+func withoutTTLs(text string) string {
+	if !strings.Contains(text, `"ttl_`) && !strings.Contains(text, sessionTTL) {
+		return text
+	}
+	return ttlMember.ReplaceAllLiteralString(text, "")
+}
 
 // ttlShare keeps a slow request from excusing a real change: the difference is at most this fraction of the whole.
 const ttlShare = 50
@@ -40,8 +55,7 @@ func (m *Matcher) sameTTL(was, now string) bool {
 
 // ttlUnit returns 0 unless a path is that of a time to live, in a command or in one of a transaction's.
 func ttlUnit(at value.Path) time.Duration {
-	// express-session keeps one in the session itself.
-	if n := len(at); n > 2 && at[n-2].Key == "cookie" && at[n-1].Key == "originalMaxAge" {
+	if n := len(at); n > 2 && at[n-2].Key == "cookie" && at[n-1].Key == sessionTTL {
 		return time.Millisecond
 	}
 	if len(at) > 2 && at[0].Key == "commands" {

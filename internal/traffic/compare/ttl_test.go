@@ -38,3 +38,18 @@ func TestATimeToLiveMayDifferByWhenTheClockWasRead(t *testing.T) {
 		}
 	}
 }
+
+// Statements that differ only in these are weighed together, so that chance does not give a request another's session.
+func TestTimelessLeavesOutTimesToLive(t *testing.T) {
+	identity := func(seconds, millis, visits string) string {
+		return `{"args":{"ttl_seconds":"` + seconds + `","value":{"cookie":{"originalMaxAge":` + millis + `},"visits":` +
+			visits + `}}}`
+	}
+	usual := compare.Timeless(identity("28800", "28800000", "1"))
+	if short := compare.Timeless(identity("28799", "28799999", "1")); short != usual {
+		t.Errorf("%s is not %s", short, usual)
+	}
+	if other := compare.Timeless(identity("28800", "28800000", "2")); other == usual {
+		t.Errorf("another value is lost from %s", other)
+	}
+}
