@@ -5,6 +5,7 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/secret"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // maxFingerprints bounds the secrets of calls that a survey remembers.
@@ -14,6 +15,7 @@ const maxFingerprints = 1 << 20
 type origin struct {
 	seq         int32
 	preexisting bool
+	end         int64 // in Unix microseconds
 }
 
 // shorten returns the start of a fingerprint, which is enough to tell a recording's secrets apart.
@@ -30,9 +32,18 @@ func (s *Source) surveyProvenance(op *recording.Operation, info secret.Info) {
 		return
 	}
 	key, ok := shorten(info.Fingerprint)
-	if _, seen := s.origins[key]; ok && !seen {
-		s.origins[key] = origin{seq: int32(op.Seq), preexisting: info.Kind == secret.Stored && info.Sealed != ""}
+	isGiven := info.Kind == secret.Stored && info.Sealed != ""
+	first, seen := s.origins[key]
+	// Calls are stored as they end, and a read can have a new value before the write that made it has its answer.
+	wasReadEarly := first.preexisting && !isGiven && op.Start.UnixMicro() < first.end && mayWrite(op)
+	if ok && (!seen || wasReadEarly) {
+		s.origins[key] = origin{seq: int32(op.Seq), preexisting: isGiven, end: op.Start.Add(op.Duration).UnixMicro()}
 	}
+}
+
+func mayWrite(op *recording.Operation) bool {
+	statement, ok := op.Exchange.(proto.Statement)
+	return ok && statement.MayWrite()
 }
 
 // Recorded reports, after the survey, whether a secret in one of the recording's calls has a fingerprint. preexisting
