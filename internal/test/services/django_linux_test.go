@@ -34,7 +34,8 @@ func TestDjango(t *testing.T) {
 			postgres.Stop()
 			redis.Stop()
 		},
-		canary: "Members on trial",
+		canary:          "Members on trial",
+		cachedByProcess: "django_content_type",
 		changes: [][]change{{
 			{"total", "GET /", "body"},                          // amounts are rounded before they are added
 			{"due-date", "GET /expenses/{id}/", "body"},         // a day later, in a date that only a page spells out

@@ -50,6 +50,8 @@ type service struct {
 	// workersRace is true if its background workers take their jobs in another order now and then, and so make a few other
 	// statements.
 	workersRace bool
+	// cachedByProcess is a table that each of its processes reads only once, so that a replay may read it once more or less.
+	cachedByProcess string
 	// drive uses the service while it is recorded, and checks that each step worked.
 	drive func(*visit)
 	// afterRecording stops whatever the service depends on, so that a replay cannot reach it.
@@ -116,6 +118,8 @@ func prove(t *testing.T, s service) {
 		r := w.replay(t, "", flags...)
 		failedStatements := len(slices.DeleteFunc(slices.Clone(r.Results), func(r result) bool { return !r.isFailedStatement() }))
 		excused := s.erratic && (failedStatements == 0 || s.workersRace && failedStatements <= maxRacingStatements)
+		excused = excused || s.cachedByProcess != "" && len(r.Results) == 1 &&
+			strings.Contains(r.Results[0].Statement, `FROM "`+s.cachedByProcess+`"`)
 		if r.exit != 0 && !excused || r.Counts.Passed*100 < int64(v.operations)*minPercentPassed {
 			t.Errorf("want exit 0, and %d%% of %d operations passed; got %s", minPercentPassed, v.operations, r)
 		}
