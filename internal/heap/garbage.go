@@ -16,28 +16,18 @@ const (
 // work whose live memory grows with its input. The garbage may always reach a quarter of what is live.
 func LimitGarbage(bytes uint64) (stop func()) {
 	previous := debug.SetGCPercent(usualPercent)
-	quit := make(chan struct{})
-	go func() {
-		tick := time.NewTicker(250 * time.Millisecond)
-		defer tick.Stop()
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		current := usualPercent
-		for {
-			select {
-			case <-tick.C:
-			case <-quit:
-				return
-			}
-			metrics.Read(live)
-			// Setting it stops every goroutine for a moment.
-			if percent := percentFor(bytes, live[0].Value.Uint64()); percent != current {
-				debug.SetGCPercent(percent)
-				current = percent
-			}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	current := usualPercent
+	stopAdjusting := every(250*time.Millisecond, func() {
+		metrics.Read(live)
+		// Setting it stops every goroutine for a moment.
+		if percent := percentFor(bytes, live[0].Value.Uint64()); percent != current {
+			debug.SetGCPercent(percent)
+			current = percent
 		}
-	}()
+	})
 	return func() {
-		quit <- struct{}{}
+		stopAdjusting()
 		debug.SetGCPercent(previous)
 	}
 }

@@ -13,23 +13,29 @@ import (
 // once a second the limit is raised, if need be, to leave room for garbage in proportion to that cost.
 func Limit(bytes int64) (stop func()) {
 	previous := debug.SetMemoryLimit(bytes)
+	stopRaising := every(time.Second, func() { debug.SetMemoryLimit(max(bytes, needed())) })
+	return func() {
+		stopRaising()
+		debug.SetMemoryLimit(previous)
+	}
+}
+
+// every calls adjust once a period, on a goroutine of its own. When stop returns, the last call has ended.
+func every(period time.Duration, adjust func()) (stop func()) {
 	quit := make(chan struct{})
 	go func() {
-		tick := time.NewTicker(time.Second)
+		tick := time.NewTicker(period)
 		defer tick.Stop()
 		for {
 			select {
 			case <-tick.C:
-				debug.SetMemoryLimit(max(bytes, needed()))
+				adjust()
 			case <-quit:
 				return
 			}
 		}
 	}()
-	return func() {
-		quit <- struct{}{}
-		debug.SetMemoryLimit(previous)
-	}
+	return func() { quit <- struct{}{} }
 }
 
 // needed returns the lowest limit under which the collector can keep up.
