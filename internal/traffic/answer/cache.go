@@ -31,8 +31,7 @@ func (b *statementBook) mayFill(r *Request, read int, isShown func(namedValue) b
 	table := b.index.route(b.index.calls[read].route).table
 	tried := 0
 	for at := read + 1; at < min(len(b.index.calls), read+neighbourhood) && table != 0 && tried < maxRead; at++ {
-		c := &b.index.calls[at]
-		if !c.writes || b.states[at].used || b.index.route(c.route).table != table || b.isBackground(at) {
+		if !b.isUnmadeWriteTo(table, at) {
 			continue
 		}
 		tried++
@@ -41,16 +40,16 @@ func (b *statementBook) mayFill(r *Request, read int, isShown func(namedValue) b
 			return false
 		}
 		values := slices.Collect(maps.Keys(namedValues(b.index.limits, write.WalkRequest, write.WalkResponse)))
-		if slices.ContainsFunc(values, isShown) && !b.isWriters(r, at, write) {
+		if slices.ContainsFunc(values, isShown) && !b.belongsToLaterWriter(r, at, write) {
 			return true
 		}
 	}
 	return false
 }
 
-// isWriters reports whether a write seems to be that of another request, which is meant to write and is not yet replayed.
-// A read that had no row before such a write just came too early.
-func (b *statementBook) isWriters(r *Request, at int, write *storedCall) bool {
+// belongsToLaterWriter reports whether a write seems to be that of another request, which is meant to write and is not
+// yet replayed. A read that had no row before such a write just came too early.
+func (b *statementBook) belongsToLaterWriter(r *Request, at int, write *storedCall) bool {
 	c := &b.index.calls[at]
 	if b.madeBy[[2]routeHash{c.route, r.tally.route}] {
 		return false

@@ -24,16 +24,22 @@ func TestACacheIsFilledAsOftenAsItWas(t *testing.T) {
 			tr.request(0, 10+i, "GET /boats", "")
 		}
 	})
-	wantProblems(t, recorded.replay(t, false, func(r *databaseReplay) {
-		for range 3 {
-			r.serve("GET /boats", func() {
+	requests := slices.Repeat([]string{"GET /boats"}, 3)
+	wantProblems(t, recorded.replay(t, false, fillsAndRereads(requests, get, set, "x")))
+}
+
+// fillsAndRereads returns a service in which each request that finds the cache empty fills it, and reads the value back.
+func fillsAndRereads(requests []string, get, fill, value string) func(*databaseReplay) {
+	return func(r *databaseReplay) {
+		for _, request := range requests {
+			r.serve(request, func() {
 				if r.ask(1, get) == "" {
-					r.run(1, set)
-					r.want(1, get, "x")
+					r.run(1, fill)
+					r.want(1, get, value)
 				}
 			})
 		}
-	}))
+	}
 }
 
 // The first request is given the hit that the second had after it filled the cache. The third still needs its miss.
@@ -55,16 +61,8 @@ func TestAHitDoesNotUseUpAnotherRequestsMiss(t *testing.T) {
 		tr.request(1, 34, "GET /second", "")
 		tr.request(10, 54, "GET /third", "")
 	})
-	wantProblems(t, recorded.replay(t, false, func(r *databaseReplay) {
-		for _, request := range []string{"GET /first", "GET /second", "GET /third"} {
-			r.serve(request, func() {
-				if r.ask(1, get) == "" {
-					r.run(1, fill)
-					r.want(1, get, "all the boats")
-				}
-			})
-		}
-	}))
+	requests := []string{"GET /first", "GET /second", "GET /third"}
+	wantProblems(t, recorded.replay(t, false, fillsAndRereads(requests, get, fill, "all the boats")))
 }
 
 // The slow request's response shows what another request's hit had, but only it can have had the first miss.

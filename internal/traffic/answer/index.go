@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/maphash"
+	"iter"
 	"slices"
 	"sort"
 	"time"
@@ -226,18 +227,31 @@ func (x *Index) sortByKey() {
 
 func (x *Index) findAmbiguous() {
 	order := x.sortedBy(func(c *recordedCall) uint32 { return c.alike })
-	for rest := order; len(rest) > 0; {
-		first := &x.calls[rest[0]]
-		differ := false
-		n := 0
-		for ; n < len(rest) && x.calls[rest[n]].alike == first.alike; n++ {
-			// With different fresh values, even equal answers cannot be swapped: each binds another value.
-			differ = differ || x.calls[rest[n]].answerHash != first.answerHash || x.calls[rest[n]].key != first.key
-		}
-		for _, at := range rest[:n] {
+	for class := range x.runsOfAlike(order) {
+		first := &x.calls[class[0]]
+		// With different fresh values, even equal answers cannot be swapped: each binds another value.
+		differ := slices.ContainsFunc(class, func(at int32) bool {
+			return x.calls[at].answerHash != first.answerHash || x.calls[at].key != first.key
+		})
+		for _, at := range class {
 			x.calls[at].ambiguous = differ && !first.anyCount
 		}
-		rest = rest[n:]
+	}
+}
+
+// runsOfAlike divides positions that are sorted by their calls' alike into those that have the same.
+func (x *Index) runsOfAlike(sorted []int32) iter.Seq[[]int32] {
+	return func(yield func([]int32) bool) {
+		for rest := sorted; len(rest) > 0; {
+			n := 1
+			for n < len(rest) && x.calls[rest[n]].alike == x.calls[rest[0]].alike {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
 	}
 }
 

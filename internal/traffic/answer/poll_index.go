@@ -102,22 +102,11 @@ const mostOfTheTime = 0.8
 
 // classesOf divides calls into those that are equal apart from their timestamps.
 func (x *statementIndex) classesOf(calls []int32) iter.Seq[[]int32] {
-	return func(yield func([]int32) bool) {
-		rest := sortedByHash(len(calls), func(i int) uint32 { return x.calls[calls[i]].alike })
-		for i, index := range rest {
-			rest[i] = calls[index]
-		}
-		for len(rest) > 0 {
-			n := 1
-			for n < len(rest) && x.calls[rest[n]].alike == x.calls[rest[0]].alike {
-				n++
-			}
-			if !yield(rest[:n]) {
-				return
-			}
-			rest = rest[n:]
-		}
+	sorted := sortedByHash(len(calls), func(i int) uint32 { return x.calls[calls[i]].alike })
+	for i, index := range sorted {
+		sorted[i] = calls[index]
 	}
+	return x.runsOfAlike(sorted)
 }
 
 // A rhythm describes the pauses between some calls.

@@ -208,12 +208,17 @@ func (b *statementBook) followsOwnWrite(r *Request, equal, read int) bool {
 	table := b.index.route(b.index.calls[read].route).table
 	for at := equal + 1; at < min(read, equal+neighbourhood) && table != 0 && !b.states[equal].used; at++ {
 		c := &b.index.calls[at]
-		if c.writes && !b.states[at].used && int(c.soleRequest) == r.op.Seq && c.poll == notPoll &&
-			b.index.route(c.route).table == table && !b.isBackground(at) {
+		if int(c.soleRequest) == r.op.Seq && c.poll == notPoll && b.isUnmadeWriteTo(table, at) {
 			return true
 		}
 	}
 	return false
+}
+
+// isUnmadeWriteTo reports whether a statement is a request's write to a table or key, and has not been made yet.
+func (b *statementBook) isUnmadeWriteTo(table uint32, at int) bool {
+	c := &b.index.calls[at]
+	return c.writes && !b.states[at].used && b.index.route(c.route).table == table && !b.isBackground(at)
 }
 
 // sameCall is [recordedCall.equals] for calls that have been read, and so can be told apart by their labels.
