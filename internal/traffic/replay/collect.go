@@ -254,18 +254,20 @@ func (c *collector) add(f finding) {
 
 func (c *collector) addToGroup(f *finding) *Group {
 	cause := f.groupCause()
-	if c.groups[cause.groupKey()] == nil && len(c.groups) >= maxGroups {
+	key := cause.groupKey()
+	if c.groups[key] == nil && len(c.groups) >= maxGroups {
 		cause = Cause{
 			Outcome:   cause.Outcome,
 			Direction: cause.Direction,
 			Route:     otherRoutes,
 			Reason:    "there are too many causes to list",
 		}
+		key = cause.groupKey()
 	}
-	g := c.groups[cause.groupKey()]
+	g := c.groups[key]
 	if g == nil {
 		g = &Group{Cause: cause}
-		c.groups[cause.groupKey()] = g
+		c.groups[key] = g
 	}
 	countsDiffer := g.Reason != cause.Reason
 	if g.Count == 0 || f.seq < g.First.Seq {
