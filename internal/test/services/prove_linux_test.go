@@ -116,11 +116,7 @@ func prove(t *testing.T, s service) {
 	}
 	unchanged := func(t *testing.T, flags ...string) {
 		r := w.replay(t, "", flags...)
-		failedStatements := len(slices.DeleteFunc(slices.Clone(r.Results), func(r result) bool { return !r.isFailedStatement() }))
-		excused := s.erratic && (failedStatements == 0 || s.workersRace && failedStatements <= maxRacingStatements)
-		excused = excused || s.cachedByProcess != "" && len(r.Results) == 1 &&
-			strings.Contains(r.Results[0].Statement, `FROM "`+s.cachedByProcess+`"`)
-		if r.exit != 0 && !excused || r.Counts.Passed*100 < int64(v.operations)*minPercentPassed {
+		if r.exit != 0 && !s.tolerates(r) || r.Counts.Passed*100 < int64(v.operations)*minPercentPassed {
 			t.Errorf("want exit 0, and %d%% of %d operations passed; got %s", minPercentPassed, v.operations, r)
 		}
 	}
@@ -139,6 +135,21 @@ func prove(t *testing.T, s service) {
 	t.Run("secrets", func(t *testing.T) {
 		checkNoSecretIsStored(t, w.path(".reprise"), v.secrets, s.canary)
 	})
+}
+
+// tolerates reports whether an unchanged build's report has only the false alarms that the service is known to give.
+func (s service) tolerates(r report) bool {
+	failedStatements := 0
+	for _, one := range r.Results {
+		if one.isFailedStatement() {
+			failedStatements++
+		}
+	}
+	if s.erratic && (failedStatements == 0 || s.workersRace && failedStatements <= maxRacingStatements) {
+		return true
+	}
+	return s.cachedByProcess != "" && len(r.Results) == 1 &&
+		strings.Contains(r.Results[0].Statement, `FROM "`+s.cachedByProcess+`"`)
 }
 
 func names(changes []change) string {
